@@ -90,6 +90,13 @@ class Training:
     fade: float = parameter(
         0.0, "Share of a phase, at its end, in which both rates fall to 0.", ge=0, le=1, search=(0, 1)
     )
+    slowing: float = parameter(
+        0.0,
+        "Divide `rate` in the n-th phase by n to this power. A `rehearsal_rate` that is given stays.",
+        ge=0,
+        le=10,
+        search=(0, 2),
+    )
     shrink: float = parameter(
         1.0,
         "Multiply the weights by this before the first epoch of each later phase.",

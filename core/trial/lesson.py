@@ -89,7 +89,7 @@ class Lesson:
         self.materials, self.new_tasks = plan.materials, plan.new_tasks
         #: False when the schedule returns to a task.
         self.is_new = len(plan.new_tasks) == len(plan.materials)
-        self.rate: float = in_phase(training.rate, number)
+        self.rate: float = in_phase(training.rate, number) / (self.earlier + 1) ** training.slowing
         rehearsal_rate = in_phase(training.rehearsal_rate, number)
         self.rehearsal_rate: float = self.rate if rehearsal_rate is None else rehearsal_rate
         self.epoch_limit: int = in_phase(training.epochs, number) if plan.number > 0 else 1

@@ -13,6 +13,33 @@ _STEPS_AT_ONCE = 1024
 _LINGERING = np.float32(0.8)
 
 
+@reverie.kernel
+def _strongest(drives: Any, woken: Any) -> None:
+    """Fill each row of `woken` with the cells that are driven most, from the strongest."""
+    last = woken.shape[1] - 1
+    for drive, cells in zip(drives, woken):  # noqa: B905
+        least = -np.inf
+        for cell in range(len(drive)):
+            if cell <= last or drive[cell] > least:
+                place = min(cell, last)
+                while place and drive[cells[place - 1]] < drive[cell]:
+                    cells[place] = cells[place - 1]
+                    place -= 1
+                cells[place] = cell
+                least = drive[cells[min(cell, last)]]
+
+
+@reverie.kernel
+def _imprint(traces: Any, woken: Any, targets: Any, rate: float) -> None:
+    for cells, target in zip(woken, targets):  # noqa: B905
+        for unit in range(len(target)):
+            error = 2 * target[unit] - 1
+            for cell in cells:
+                error -= traces[cell, unit] / len(cells)
+            for cell in cells[: 0 if np.isnan(error) else len(cells)]:
+                traces[cell, unit] += rate * error
+
+
 class SparseMemory(reverie.Autoregressive):
     """Learns in one showing. An input wakes a few cells by fixed random weights, and they hold its target."""
 
@@ -30,11 +57,11 @@ class SparseMemory(reverie.Autoregressive):
 
     def _woken(self, keys: Floats) -> Any:
         """The cells that each key wakes."""
-        woken = []
-        for rows in np.split(keys, range(_STEPS_AT_ONCE, len(keys), _STEPS_AT_ONCE)):
-            drive = (rows - rows.mean(axis=1, keepdims=True)) @ self._weights["cells"]
-            woken.append(drive.argpartition(-self._active, axis=1)[:, -self._active :].copy())
-        return np.concatenate(woken)
+        woken = np.empty((len(keys), self._active), np.int32)
+        for first in range(0, len(keys), _STEPS_AT_ONCE):
+            rows = keys[first : first + _STEPS_AT_ONCE]
+            _strongest((rows - rows.mean(axis=1, keepdims=True)) @ self._weights["cells"], woken[first:])
+        return woken
 
     def evidence(self, keys: Floats) -> Floats:
         """For each output: from -1 for surely off to 1 for surely on, and 0 where no trace is left."""
@@ -42,9 +69,7 @@ class SparseMemory(reverie.Autoregressive):
         return np.asarray(sum(traces[cells] for cells in self._woken(keys).T) / self._active).clip(-1, 1)
 
     def learn_batch(self, batch: reverie.Batch, rate: float) -> int:
-        traces = self._weights["traces"]
-        for cells, target in zip(self._woken(_keys(batch)), batch.targets, strict=True):
-            traces[cells] += rate * np.nan_to_num(2 * target - 1 - traces[cells].mean(axis=0))
+        _imprint(self._weights["traces"], self._woken(_keys(batch)), np.array(batch.targets), float(rate))
         return len(batch)
 
     def advance(self, inputs: reverie.Rows, state: Floats | None) -> tuple[Floats, Floats]:
@@ -63,8 +88,9 @@ def _echo(keys: Floats) -> Floats:
 def _keys(material: reverie.Material) -> Floats:
     """Each step's input with a fading echo of those before it, which tells repeated items apart."""
     keys = np.array(material.compact_items, np.float32)
-    for step in np.flatnonzero(material.continues):
-        keys[step] += _echo(keys[step - 1])
+    for position in range(1, material.lengths.max(initial=0)):
+        steps = material.bounds[:-1][material.lengths > position] + position
+        keys[steps] += _echo(keys[steps - 1])
     return keys
 
 
@@ -108,10 +134,24 @@ class Consolidation:
                     hippocampus.learn(lesson.material, 1.0)
                     seen |= {task: _cues(material) for task, material in lesson.materials.items()}
                     course.keep("cues", list(seen.values()), examples=True)
-            cues = reverie.Material.join(list(seen.values())) if seen else None
-            for _ in lesson.sleep(self.sleep_epochs):
-                if cues and (replayed := _replay(hippocampus, cues, course.rng)):
-                    network.learn(lesson.shuffle(network.prime(replayed)), lesson.rehearsal_rate)
+            self._sleep(network, lesson, hippocampus, list(seen.values()), course.rng)
+
+    def _sleep(
+        self,
+        network: reverie.Learner,
+        lesson: reverie.Lesson,
+        hippocampus: SparseMemory,
+        cues: list[reverie.Material],
+        rng: np.random.Generator,
+    ) -> None:
+        recalled, strengths = None, np.empty(0, np.float32)
+        for epoch in lesson.sleep(self.sleep_epochs):
+            if epoch == 1 and cues:
+                recalled, strengths = _recall(hippocampus, reverie.Material.join(cues))
+            # A stronger trace comes up more often.
+            chosen = np.flatnonzero(rng.random(len(strengths)) < strengths)
+            if recalled and len(chosen):
+                network.learn(lesson.shuffle(network.prime(recalled.take(chosen))), lesson.rehearsal_rate)
 
 
 def _cues(material: reverie.Material) -> reverie.Material:
@@ -119,17 +159,12 @@ def _cues(material: reverie.Material) -> reverie.Material:
     return reverie.Material.of(material.compact_items, 0 * material.targets, material.lengths)
 
 
-def _replay(
-    hippocampus: SparseMemory, cues: reverie.Material, rng: np.random.Generator
-) -> reverie.Material | None:
-    """Sequences with the targets that are recalled for them. A stronger trace comes up more often."""
+def _recall(hippocampus: SparseMemory, cues: reverie.Material) -> tuple[reverie.Material, Floats]:
+    """The sequences with the targets that are recalled for them, and the mean strength of each one's traces."""
     evidence = hippocampus.evidence(_keys(cues)) + cues.targets
     strengths = np.nan_to_num(toolkit.mean_of_present(np.abs(evidence), cues.targets))
     totals, counts = (np.add.reduceat(each, cues.bounds[:-1]) for each in (strengths, 1 * cues.has_target))
-    chosen = np.flatnonzero(rng.random(len(totals)) * counts < totals)
     targets = (evidence > 0) + cues.targets
     if hippocampus.interface.output == "classes":
         targets = (np.arange(evidence.shape[1]) == evidence.argmax(axis=1)[:, None]) + cues.targets
-    return (
-        reverie.Material.of(cues.compact_items, targets, cues.lengths).take(chosen) if len(chosen) else None
-    )
+    return reverie.Material.of(cues.compact_items, targets, cues.lengths), totals / counts.clip(min=1)
