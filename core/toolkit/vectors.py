@@ -83,6 +83,13 @@ def shift(builder: Any, pointer: Any, count: Any) -> Any:
     return builder.gep(pointer, [count])
 
 
+@_instruction(types.int64(types.int64))
+def next_vector(builder: Any, index: Any) -> Any:
+    """index + LANES, hidden from the compiler, which would unroll a short loop at a loss."""
+    kind = ir.FunctionType(index.type, [index.type])
+    return builder.asm(kind, "", "=r,0", [builder.add(index, index.type(LANES))], False)
+
+
 @_instruction(_vector(_pointer, types.int64))
 def load(builder: Any, pointer: Any, index: Any) -> Any:
     return builder.load(_address(builder, pointer, index), align=4)

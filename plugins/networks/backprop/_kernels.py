@@ -23,6 +23,7 @@ from reverie.vectors import (
     inlined,
     load,
     multiply_add,
+    next_vector,
     nonzero_lanes,
     padded,
     shift,
@@ -72,11 +73,18 @@ def _layer(weights: Pointer, inputs: Pointer, count: int, outputs: Pointer, unit
 
 
 @inlined
-def _predict(base: Pointer, inputs: Pointer) -> None:
-    """Fill the `state` and `outputs` rows."""
+def _take_in(base: Pointer, inputs: Pointer) -> None:
+    """Fill the `state` row."""
     net = _header(base)
-    state = shift(base, net.state)
-    _layer(shift(base, net.hidden_weights), inputs, net.size + net.context, state, net.hidden)
+    _layer(
+        shift(base, net.hidden_weights), inputs, net.size + net.context, shift(base, net.state), net.hidden
+    )
+
+
+@inlined
+def _answer(base: Pointer, state: Pointer) -> None:
+    """Fill the `outputs` row."""
+    net = _header(base)
     _layer(shift(base, net.output_weights), state, net.hidden, shift(base, net.outputs), net.targets)
 
 
@@ -97,7 +105,8 @@ def _errors(
 def _output_errors(base: Pointer, pattern: Pointer, scale: float) -> None:
     """Run a pattern forward, and fill the `output_error` and `echo_error` rows, times `scale`."""
     net = _header(base)
-    _predict(base, pattern)
+    _take_in(base, pattern)
+    _answer(base, shift(base, net.state))
     targets, echoes = shift(pattern, net.size + net.context), shift(base, net.echoes)
     _errors(shift(base, net.outputs), targets, net.targets, net.squared, scale, shift(base, net.output_error))
     _layer(shift(base, net.echo_weights), shift(base, net.state), net.hidden, echoes, net.echo)
@@ -107,13 +116,14 @@ def _output_errors(base: Pointer, pattern: Pointer, scale: float) -> None:
 @inlined
 def _step_row(row: Pointer, steps: Pointer, decay: Any, activation: Any, errors: Pointer, width: int) -> Any:
     """Update the weights from one input, and return their products with the errors from before."""
-    blame = spread(0)
-    for j in range(0, width, LANES):
+    blame, j = spread(0), 0
+    while j < width:
         weight, error = load(row, j), load(errors, j)
         blame = multiply_add(weight, error, blame)
         step = multiply_add(decay, load(steps, j), multiply_add(activation, error, spread(_FLOOR)))
         store(steps, j, step)
         store(row, j, weight + step)
+        j = next_vector(j)
     return blame
 
 
@@ -171,6 +181,7 @@ def run(memory: Array, rows: Array, continues: Array, feedback: int, hidden: boo
     base = start(memory)
     net = _header(base)
     inputs, state, outputs = shift(base, net.inputs), shift(base, net.state), shift(base, net.outputs)
+    states = results if hidden else np.empty((len(rows), net.hidden), np.float32)
     for index in range(len(rows)):
         if not continues[index] or feedback == TRUTH:
             copy_values(shift(start(rows), index * rows.shape[1]), inputs, net.size)
@@ -185,10 +196,15 @@ def run(memory: Array, rows: Array, continues: Array, feedback: int, hidden: boo
         else:
             for i in range(0, net.context, LANES):
                 store(inputs, net.size + i, spread(net.start_context))
-        _predict(base, inputs)
-        copy_values(
-            state if hidden else outputs, shift(start(results), index * results.shape[1]), results.shape[1]
-        )
+        _take_in(base, inputs)
+        copy_values(state, shift(start(states), index * net.hidden), net.hidden)
+        if feedback != TRUTH:
+            _answer(base, state)
+            copy_values(outputs, shift(start(results), index * net.targets), 0 if hidden else net.targets)
+    # Where nothing is fed back, the layers take turns, so that each stays in the first-level cache.
+    for index in range(len(rows) if feedback == TRUTH and not hidden else 0):
+        _answer(base, shift(start(states), index * net.hidden))
+        copy_values(outputs, shift(start(results), index * net.targets), net.targets)
 
 
 @inlined
@@ -242,7 +258,7 @@ def dream(memory: Array, rows: Array) -> None:
                             )
             for i in range(thresholded, count, LANES):
                 store(inputs, i, sigmoid(load(echoes, i)))
-        _layer(shift(base, net.output_weights), state, net.hidden, shift(base, net.outputs), net.targets)
+        _answer(base, state)
         copy_values(inputs, pattern, count)
         copy_values(shift(base, net.outputs), shift(pattern, count), net.targets)
         if net.round_targets:
@@ -253,12 +269,12 @@ def dream(memory: Array, rows: Array) -> None:
 
 
 @reverie.kernel
-def interleave(memory: Array, new: Any, old: Any, dues: Array, kind: int) -> None:
-    """Learn the steps `new`, and before step i and after the last all of `old` up to `dues[i]`.
+def interleave(memory: Array, dues: Array, kind: int, *sides: Any) -> None:
+    """Learn the new steps, and before step i and after the last all that is old up to `dues[i]`.
 
-    Each of the two is rows, an order, whether rows continue, and a rate. `kind` says what `old` is.
+    Each side is rows, an order, whether rows continue, and a rate. `kind` says what the old rows are.
     """
-    (rows, order, continues, rate), (old_rows, old_order, old_continues, old_rate), done = new, old, 0
+    (rows, order, continues, rate, old_rows, old_order, old_continues, old_rate), done = sides, 0
     for place, due in enumerate(dues):
         if kind == STEPS:
             learn_steps(memory, old_rows, old_order[done:due], old_continues, old_rate)

@@ -181,7 +181,7 @@ class Backprop(reverie.Differentiable, reverie.CanLoseUnits):
         (kind, rows, steps, dues), material = rehearsal, epoch.material
         new = self.table(material), epoch.indices, material.continues, float(rate)
         old = rows, (steps or epoch).indices, (steps or epoch).material.continues, float(rehearsal_rate)
-        _kernels.interleave(self._memory, new, old, dues, kind)
+        _kernels.interleave(self._memory, dues, kind, *new, *old)
         self.announce(epoch, rate)
         self.announce(rows if steps is None else steps, rehearsal_rate)
         self.count_work(count := len(epoch) + int(dues[-1]), count)
