@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, BinaryIO
 
 import h5py
@@ -20,7 +21,20 @@ MARKS, _MARK_LENGTH = "run/digests", 16
 _LEFT_OUT = {b"sha256", b"digest", b"DIMENSION_LIST", b"REFERENCE_LIST"}
 
 
-def _digests(file: h5py.File) -> Iterator[tuple[str, Any, str]]:
+def _add_values(digest: Any, dataset: Dataset, helper: Executor) -> None:
+    """A second core digests each block of a large dataset while the next is read."""
+    digested: Future[None] | None = None
+    for rows in blocks(dataset):
+        block = dataset[rows]
+        if digested:
+            digested.result()
+        if rows.stop < len(dataset):
+            digested = helper.submit(digest.update, block.data)
+        else:
+            digest.update(block.data)
+
+
+def _digests(file: h5py.File, helper: Executor) -> Iterator[tuple[str, Any, str]]:
     links = [b"/"]
     file.id.links.visit(links.append)
     for name in sorted(set(links) - {MARKS.encode()}):
@@ -31,15 +45,16 @@ def _digests(file: h5py.File) -> Iterator[tuple[str, Any, str]]:
         if isinstance(node, h5py.h5d.DatasetID):
             dataset = Dataset(node)
             digest.update(repr((dataset.shape, dataset.dtype.str)).encode())
-            for rows in blocks(dataset):
-                digest.update(dataset[rows].data)
+            _add_values(digest, dataset, helper)
         yield name.decode(), node, digest.hexdigest()
 
 
 def seal(target: BinaryIO) -> None:
     """Read a written file back, which checks its checksums, and store the digests of what it holds."""
-    with open_hdf5(target, "r") as file:
-        digests = [digest for _, _, digest in _digests(file)]
+    with ThreadPoolExecutor(2) as helper, open_hdf5(target, "r") as file:
+        synced = helper.submit(os.fsync, target.fileno())  # The disk works meanwhile.
+        digests = [digest for _, _, digest in _digests(file, helper)]
+    synced.result()
     with deferring_errors(target, "r+") as (file, _):
         file.pop(MARKS, None)
         marks = np.array(digests, f"S{_MARK_LENGTH}")
@@ -52,9 +67,9 @@ def seal(target: BinaryIO) -> None:
 def check_seal(stored: ArchiveFile) -> str:
     """The archive's digest, if the content still matches it."""
     whole, changed = hashlib.sha256(), []
-    with stored.guard():
+    with stored.guard(), ThreadPoolExecutor(1) as helper:
         marks = set(stored.file[MARKS][()].tolist()) if stored.version > 1 else set()
-        for name, node, digest in _digests(stored.file):
+        for name, node, digest in _digests(stored.file, helper):
             whole.update(digest.encode())
             if stored.version == 1 and h5py.h5a.exists(node, b"sha256"):
                 marks.add(attribute(node, b"sha256")[:_MARK_LENGTH])

@@ -71,7 +71,9 @@ class Writer:
                     filled[path] += self._copy(variable.values, rows, datasets[path], shift, path)
         scales = {
             axis: self.add(
-                f"{group}/{axis}", trials if axis == "trial" else _coordinates(axis, length, facts)
+                f"{group}/{axis}",
+                trials if axis == "trial" else _coordinates(axis, length, facts),
+                compress=True,
             )
             for axis, length in layout.lengths.items()
             if self._scales or axis == "trial"
