@@ -80,23 +80,28 @@ def trace_step(memory: Array, rows: Array, index: int, continues: Array, trace: 
             copy_values(state, shift(following, rows.shape[1] - net.context), net.context)
 
 
-@inlined
-def _outer(inputs: Pointer, count: int, length: int, units: int, matrix: Pointer) -> None:
-    width, errors = padded(units), shift(inputs, 2 * length)
-    for i in range(count + 1):
-        row, activation = shift(matrix, i * width), spread(inputs[i])
-        for j in range(0, width, LANES):
-            store(row, j, activation * load(errors, j))
-
-
 @reverie.kernel
-def multiply_out(memory: Array, trace: Array, gradient: Array) -> None:
-    """Write the gradient of one trace, whose rows are padded with zeros."""
-    net, signals, length = _header(start(memory)), start(trace), trace.shape[3]
-    layers = shift(start(gradient), -net.hidden_weights)
-    _outer(signals, net.size + net.context, length, net.hidden, shift(layers, net.hidden_weights))
-    _outer(shift(signals, 3 * length), net.hidden, length, net.targets, shift(layers, net.output_weights))
-    _outer(shift(signals, 6 * length), net.hidden, length, net.echo, shift(layers, net.echo_weights))
+def multiply_out(memory: Array, trace: Array, gradient: Array, rate: float) -> None:
+    """Write the gradient of one trace, whose rows are padded with zeros.
+
+    Given a rate, it descends each row at once instead, which spares a large network most of its time.
+    """
+    net, length = _header(start(memory)), trace.shape[3]
+    layers = (
+        (net.hidden_weights, net.size + net.context, net.hidden),
+        (net.output_weights, net.hidden, net.targets),
+        (net.echo_weights, net.hidden, net.echo),
+    )
+    for layer, (first, count, units) in enumerate(layers):
+        inputs, width = shift(start(trace), 3 * layer * length), padded(units)
+        for i in range(count + 1):
+            row = shift(start(gradient), 0 if rate else first - net.hidden_weights + i * width)
+            for j in range(0, width, LANES):
+                store(row, j, spread(inputs[i]) * load(inputs, 2 * length + j))
+            if rate:
+                weights = shift(start(memory), first + i * width)
+                steps = shift(weights, net.weight_count)
+                _step_row(weights, steps, spread(net.momentum), spread(-rate), row, width)
 
 
 @reverie.kernel

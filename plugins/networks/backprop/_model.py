@@ -231,6 +231,15 @@ class Backprop(reverie.Differentiable, reverie.CanLoseUnits):
         _gradients.trace_patterns(self._memory, rows, traces)
         return self._signals_in(traces)
 
+    def gradient(self, patterns: Floats) -> Floats:
+        if len(rows := self.as_rows(patterns)) != 1:
+            return super().gradient(rows)
+        # BLAS is slow at a product of one row.
+        trace, slope = np.zeros_like(self._workspace[0]), np.zeros(self._count, np.float32)
+        _gradients.trace_patterns(self._memory, rows, trace)
+        _gradients.multiply_out(self._memory, trace, slope, 0.0)
+        return slope
+
     def learn_adjusted(
         self,
         steps: reverie.Selection,
@@ -250,10 +259,10 @@ class Backprop(reverie.Differentiable, reverie.CanLoseUnits):
                 _gradients.trace_step(memory, rows, index, continues, trace)
                 if signals:
                     signals(live)
-                _gradients.multiply_out(memory, trace, slope)
+                _gradients.multiply_out(memory, trace, slope, 0.0 if gradient else rate)
                 if gradient:
                     gradient(slope)
-                _gradients.descend(memory, slope, rate)
+                    _gradients.descend(memory, slope, rate)
         self.count_work(len(steps), len(steps))
 
     @cached_property
