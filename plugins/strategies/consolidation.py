@@ -160,7 +160,7 @@ def _cues(material: reverie.Material) -> reverie.Material:
 
 
 def _recall(hippocampus: SparseMemory, cues: reverie.Material) -> tuple[reverie.Material, Floats]:
-    """The sequences with the targets that are recalled for them, and the mean strength of each one's traces."""
+    """The sequences with the targets that are recalled for them, and each one's mean strength."""
     evidence = hippocampus.evidence(_keys(cues)) + cues.targets
     strengths = np.nan_to_num(toolkit.mean_of_present(np.abs(evidence), cues.targets))
     totals, counts = (np.add.reduceat(each, cues.bounds[:-1]) for each in (strengths, 1 * cues.has_target))

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import reverie
+from reverie.core.apps.tune.space import spaces_of
 from reverie.core.contracts.streams import stream
+from reverie.core.spec.tuning import Tuning
 
 PLUGINS = '''
 import numpy as np
@@ -44,7 +46,7 @@ strategy.plugin = "dial"
 trials = 1
 confirm = 0
 together = 4
-search.training = { rate = [], warm_up = [], fade = [], shrink = [] }
+search.training = { rate = [], slowing = [], warm_up = [], fade = [], shrink = [] }
 """
 
 
@@ -189,3 +191,10 @@ def test_an_entrant_gets_the_benchmarks_budget(dial, write):
     (row,) = (row for row in table.rows if row[0] == "dial")
     assert row[2].mean == pytest.approx(abs(value - 0.7), abs=1e-6) and row[2].mean < 0.6
     assert "5 candidates, 1 trial each, seed 1000" in table.notes[-1]
+
+
+@pytest.mark.parametrize(("schedule", "searched"), [(["A", "B"], True), ([["A", "B"]], False)])
+def test_what_acts_between_phases_is_searched_only_if_there_are_several(tiny, schedule, searched):
+    overrides = {"training.schedule": schedule, "training.epochs": 1}
+    (space,) = spaces_of(reverie.load(tiny, overrides=overrides), Tuning())
+    assert {key in space.start for key in ("training.slowing", "training.shrink")} == {searched}

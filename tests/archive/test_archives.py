@@ -102,6 +102,12 @@ def test_verify_notices_other_changes(archive, change):
         reverie.verify(archive)
 
 
+def test_the_digest_is_the_same_when_blocks_are_digested_on_a_second_core(archive, monkeypatch):
+    whole = reverie.verify(archive)
+    monkeypatch.setattr("reverie.core.archive.reading.BLOCK_BYTES", 1)
+    assert reverie.verify(archive) == whole
+
+
 def _virtual(file):
     layout = h5py.VirtualLayout((1,), "u1")
     layout[:] = h5py.VirtualSource("other.h5", "data", (1,))

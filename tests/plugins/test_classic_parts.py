@@ -10,6 +10,7 @@ from reverie.plugins.sequences.addition import Addition
 from reverie.plugins.sequences.contexts import Contexts
 from reverie.plugins.sequences.grammars import REBER, Grammars
 from reverie.plugins.sequences.paired_associates import PairedAssociates
+from reverie.plugins.strategies.consolidation import _imprint, _strongest
 
 REBER_PATTERN = re.compile(r"(TS*X(XT*VP)*(S|XT*VV)|PT*V(PXT*V)*(V|PS))")
 STRINGS = {"plugin": "grammars", "strings": 12, "held_out": 4, "illegal": 4}
@@ -166,3 +167,17 @@ def test_a_grus_removed_units_take_no_step_even_when_restored(tiny):
                 assert np.flatnonzero(~each.hidden_states(lesson.material).any(axis=0)).tolist() == [1, 4]
 
     trial(tiny | {"network": {"plugin": "gru", "hidden": 6}}, teach)
+
+
+@pytest.mark.parametrize("active", [1, 7, 40])
+def test_the_cells_that_are_driven_most_wake_and_take_the_target(active):
+    rng = np.random.default_rng(active)
+    drives, woken = rng.standard_normal((30, 40), np.float32), np.empty((30, active), np.int32)
+    _strongest(drives, woken)
+    np.testing.assert_array_equal(woken, np.argsort(-drives)[:, :active])
+    targets = rng.choice(np.float32([0, 1, np.nan]), (30, 5))
+    traces, expected = np.zeros((40, 5), np.float32), np.zeros((40, 5))
+    _imprint(traces, woken, targets, 0.5)
+    for cells, target in zip(woken, targets, strict=True):
+        expected[cells] += 0.5 * np.nan_to_num(2 * target - 1 - expected[cells].mean(axis=0))
+    np.testing.assert_allclose(traces, expected, atol=1e-5)

@@ -131,6 +131,7 @@ def test_signals_hold_the_activations_and_the_factors_of_the_gradient(plugin, si
     for row, pattern in enumerate(patterns):
         products = {name: np.outer(inputs[row], errors[row]) for name, (inputs, _, errors) in signals.items()}
         assert_layers_close(products, reference.gradient(pattern))
+        assert_layers_close(network.layers(network.gradient(pattern)), reference.gradient(pattern))
         activations = np.hstack([layer.outputs[row] for layer in signals.values()])
         assert_close(activations, np.hstack(reference.forward(reference.split(pattern)[0])))
 

@@ -219,6 +219,17 @@ def test_rates_and_shrinking_are_open_to_every_strategy(three):
     np.testing.assert_allclose(np.divide(sizes, sizes[0]), [1, 0.5, 0.25])
 
 
+@pytest.mark.parametrize(("given", "rehearsal"), [(None, [0.1, 0.025, 0.1 / 9]), (0.2, [0.2] * 3)])
+def test_slowing_divides_the_rate_by_a_power_of_the_phase(three, given, rehearsal):
+    rates = []
+
+    def teach(self, network, course):
+        rates.extend((lesson.rate, lesson.rehearsal_rate) for lesson in course)
+
+    trial(three, teach=teach, slowing=2, rehearsal_rate=given)
+    np.testing.assert_allclose(np.transpose(rates), [[0.1, 0.025, 0.1 / 9], rehearsal])
+
+
 def test_a_generous_cap_does_not_thin_the_epochs_that_are_run(three):
     tight, generous = (trial(three, epochs=cap, criterion=0.3) for cap in (2000, 10_000_000))
     np.testing.assert_array_equal(*(each["networks/learner/curves/accuracy"] for each in (tight, generous)))

@@ -117,12 +117,16 @@ class Space:
         self._distributions = {key: self._distribution(key) for key in self._searches}
 
     def _by_default(self, key: str, values: Settings) -> bool:
-        """Leave what is swept, a rate that is 0, unset or by phase, and what the strategy does itself."""
+        """Leave what is swept or has no effect, a rate that is 0, unset or by phase, and what the strategy
+        does itself.
+        """
         kind, _, name = key.partition(".")
         if key in dict(flatten(self.condition.swept)):
             return False
         if kind != "training":
             return True
+        if name in ("slowing", "shrink") and len(self.condition.past + self.condition.phases) == 1:
+            return False
         own = self._declared.get(f"strategy.{name}")
         withheld = values[key] == 0 and name.endswith("rate")
         return isinstance(values[key], int | float) and not withheld and not (own and own.search)
