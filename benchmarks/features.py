@@ -23,8 +23,10 @@ import reverie
 
 SCALES = (1, 10)
 STRATEGIES = (
-    "none interleaved reservoir a-gem ewc si frozen-copy dnet self-enforce circulated-storage lwf derpp"
+    "none interleaved reservoir robins a-gem ewc si frozen-copy robins-pseudo dnet self-enforce "
+    "circulated-storage generative-replay slow-dreaming lwf derpp consolidation hippocampal"
 )
+LIGHTER = {"consolidation": {"sleep_epochs": 2}, "hippocampal": {"ec": 240, "dg": 800, "ca3": 360}}
 Cost = tuple[float, float]
 
 
@@ -97,7 +99,7 @@ def strategies() -> None:
         tables = {
             "sequences": {"plugin": "file", "path": write_words(200 * scale), "tokens": "characters"},
             "network": {"plugin": network},
-            "strategy": {"plugin": strategy},
+            "strategy": {"plugin": strategy, **LIGHTER.get(strategy, {})},
             "training": {"epochs": 2, "rate": 0.003} | training,
         }
         if "schedule" in training:

@@ -83,8 +83,8 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--trials", type=int, default=60)
-    parser.add_argument("--long-run", type=int, default=500)
+    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--long-run", type=int, default=200)
     options = parser.parse_args()
     timed([*REVERIE, "run", STANDARD, "--trials", "1"], 1)
     rounds = defaultdict(list)
