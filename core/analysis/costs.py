@@ -17,8 +17,15 @@ def cell(values: Any, summary: Callable[[Any], Any]) -> Any:
     return UNKNOWN if values is None or np.isnan(values).any() else summary(values)
 
 
+def is_joint(results: Results) -> bool:
+    """Whether all tasks are taught at once. Their examples are then lent, and no measure shows that cost."""
+    return bool(results.taught.shape[1] == 1 and results.taught.any(axis=0).sum() > 1)
+
+
 def keeps_examples(results: Results) -> str:
     """Whether real items pass between tasks. A strategy's word holds only for what it has declared."""
+    if is_joint(results):
+        return "all at once"
     if results.read("phases/keeps_examples").any():
         return "yes"
     measured = results.has(path := "phases/undeclared_bytes")

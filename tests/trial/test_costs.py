@@ -272,10 +272,12 @@ def test_the_figure_sets_each_reservoir_at_its_size(tmp_path):
     assert figure.axes[0].lines[0].get_xdata().tolist() == [TASK, 2 * TASK]
 
 
-def test_the_figure_gives_joint_training_no_size(tmp_path):
+def test_joint_training_is_not_shown_as_keeping_nothing(tmp_path):
     conditions = {"serial": {}, "joint": {"training": {"schedule": [["A", "B", "C"]]}}}
     path = reverie.run(experiment("none", conditions=conditions, trials=1), tmp_path / "run.h5", workers=1)
     lines = {line.get_label(): line for line in reverie.plot(path, "memory").axes[0].lines}
     final = reverie.replay(path, "joint", 0).scores("accuracy")[-1].mean()
     np.testing.assert_allclose(lines["joint"].get_xydata(), [[0, final], [1, final]], rtol=1e-6)
     assert lines["serial"].get_xdata().tolist() == [0]
+    kept = reverie.leaderboard(path).frame().set_index("strategy")["keeps examples"]
+    assert kept.to_dict() == {"serial": "no", "joint": "all at once"}

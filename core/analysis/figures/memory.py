@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import EngFormatter
 
-from reverie.core.analysis.costs import keeps_examples
+from reverie.core.analysis.costs import is_joint, keeps_examples
 from reverie.core.analysis.figures.canvas import COLOURS, MARKERS, Canvas, stacked
 from reverie.core.analysis.figures.sheet import Sheet
 from reverie.core.analysis.measures import mean_of_known
@@ -21,17 +21,12 @@ def is_measured(results: Results) -> bool:
     return all(name in costs and not np.isnan(costs[name]).any() for name in _PANELS)
 
 
-def _is_joint(results: Results) -> bool:
-    """Whether all tasks are taught at once. Their examples are then lent, and no measure shows that cost."""
-    return bool(results.taught.shape[1] == 1 and results.taught.any(axis=0).sum() > 1)
-
-
 def memory(canvas: Canvas) -> Sheet:
     """A mark for each condition, filled if it may keep examples. A line joins the points of a sweep."""
     if unknown := len(canvas.conditions) - len(known := list(filter(is_measured, canvas.conditions))):
         canvas.notes.append(f"Conditions whose memory is unknown, and that are left out: {unknown}.")
     canvas.notes.append("Open marks keep no examples.")
-    if any(map(_is_joint, known)):
+    if any(map(is_joint, known)):
         canvas.notes.append("A dashed line learns all tasks at once.")
     names = canvas.first(list(dict.fromkeys(each.facts.name for each in known)), 24, "condition")
     canvas.conditions = [each for each in known if each.facts.name in names]
@@ -43,7 +38,7 @@ def memory(canvas: Canvas) -> Sheet:
             ]
             sizes, group = zip(*sorted(points, key=lambda point: point[0]), strict=True)
             scores = stacked([interval(mean_of_known(canvas.score.terms(each, "average"))) for each in group])
-            if all(map(_is_joint, group)):
+            if all(map(is_joint, group)):
                 for mean in scores.mean:
                     axes.axhline(mean, color=colour, linestyle="--", linewidth=1, label=canvas.word(name))
                 continue
