@@ -13,11 +13,12 @@ import loky
 from reverie.core.archive.merging import inputs_of
 from reverie.core.archive.outputs import check_writable
 from reverie.core.contracts.errors import ReverieError, option
-from reverie.core.runner.jobs import one_thread
+from reverie.core.runner.jobs import Work, one_thread
 from reverie.core.runner.resources import Resources, resources_of
 from reverie.core.runner.stock import Stock, Trials, Widen, take_stock
 from reverie.core.spec.description import Experiment
 from reverie.core.spec.loading import Source, load
+from reverie.core.trial.running import run_trial
 
 MOST_WORKERS = 1024
 
@@ -31,6 +32,7 @@ class Request:
     wanted: Trials
     force: bool = False
     widen: Widen | None = None
+    work: Work = run_trial
 
     def __attrs_post_init__(self) -> None:
         check_writable(self.path, inputs_of(self.experiment), archive=True)

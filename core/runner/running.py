@@ -163,7 +163,7 @@ def execute(
                 new_bytes = sum(needs[label].disk * len(missing[label]) for label in missing)
                 resources.check_disk(request.output, new_bytes, stock.kept_bytes)
                 Inventory(inventory.manifest, inventory.files).merge(parts.plan)
-                workers, jobs = min(workers, count), Jobs(codes)
+                workers, jobs = min(workers, count), Jobs(codes, request.work)
                 if executor or scheduler:
                     pool = Pool(executor, workers) if executor else ClusterPool(str(scheduler))
                 else:

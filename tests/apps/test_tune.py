@@ -8,6 +8,7 @@ import pytest
 
 import reverie
 from reverie.core.apps.tune.space import spaces_of
+from reverie.core.archive.reading import ArchiveFile
 from reverie.core.contracts.streams import stream
 from reverie.core.spec.tuning import Tuning
 
@@ -198,3 +199,11 @@ def test_what_acts_between_phases_is_searched_only_if_there_are_several(tiny, sc
     overrides = {"training.schedule": schedule, "training.epochs": 1}
     (space,) = spaces_of(reverie.load(tiny, overrides=overrides), Tuning())
     assert {key in space.start for key in ("training.slowing", "training.shrink")} == {searched}
+
+
+def test_candidates_keep_no_scores_by_position(tiny):
+    reverie.tune(tiny, "tuned.toml", candidates=1, trials=1, workers=1)
+    (path,) = Path("tuned.candidates").glob("*.h5")
+    with ArchiveFile(path) as stored:
+        groups = {name.split("/")[-2] for name in stored.names}
+    assert "ends" in groups and "ends_by_position" not in groups

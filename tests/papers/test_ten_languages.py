@@ -32,7 +32,11 @@ def test_the_share_of_the_gap_that_dreams_close():
 
 def test_nothing_is_tuned_again_for_other_languages():
     def conditions(name):
-        return read_table(reverie.shipped_experiments()[f"benchmark/{name}"])["conditions"]
+        table = read_table(reverie.shipped_experiments()[f"benchmark/{name}"])
+        return {
+            name: each | {"training": table["training"] | each["training"]}
+            for name, each in table["conditions"].items()
+        }
 
     def settings(condition):
         training = {

@@ -16,13 +16,22 @@ from reverie.core.apps.tune.settings import Settings, tables_of
 from reverie.core.apps.tune.space import Space
 from reverie.core.archive.reading import text_of
 from reverie.core.contracts.errors import OutputExists, ReverieError, unknown
-from reverie.core.runner.running import TrialsFailed, run
+from reverie.core.runner.request import Request
+from reverie.core.runner.running import TrialsFailed, execute
 from reverie.core.spec.building import make_tasks
 from reverie.core.spec.conditions import build_condition
 from reverie.core.spec.description import Condition, Experiment
 from reverie.core.spec.tuning import Tuning
+from reverie.core.trial.record import Record
+from reverie.core.trial.running import run_trial
 
 _END_RECORDS_ONLY = {"measure.every": 0, "measure.weights": False, "measure.snapshot_every": 0}
+
+
+def _means_only(condition: Condition, trial: int) -> Record:
+    """A trial without its scores by position, which on real data would fill gigabytes in one search."""
+    variables = run_trial(condition, trial).variables
+    return Record(trial, {path: each for path, each in variables.items() if "_by_position/" not in path})
 
 
 @attrs.define
@@ -91,11 +100,12 @@ class Judge:
         experiment = attrs.evolve(
             self._experiment, conditions=tuple(conditions), trials=trials, claims=(), only=()
         )
+        request = attrs.evolve(Request.of(experiment, path, False, {}), work=_means_only)
         with contextlib.suppress(TrialsFailed):
             try:
-                run(experiment, path, workers=self._workers)
+                execute(request, self._workers)
             except OutputExists:  # A plugin has been edited since.
-                run(experiment, path, workers=self._workers, force=True)
+                execute(attrs.evolve(request, force=True), self._workers)
         return path
 
     def _score(self, candidate: Candidate, results: Results) -> None:
