@@ -107,7 +107,7 @@ def test_diverged_and_costly_candidates_are_out(dial):
     search = {"tune.search.strategy": {"value": [0.5, 9.0], "passes": [1, 3]}, "strategy.value": 9.0}
     tuned = dial(overrides=search, caps={"examples": 8})
     assert tuned.best == {"default": {"strategy.value": 0.5, "strategy.passes": 1}}
-    assert sorted(row[-1].partition(":")[0] for row in tuned.candidates.rows) == [
+    assert sorted(row[3].partition(":")[0] for row in tuned.candidates.rows) == [
         "",
         "failed",
         "failed",
@@ -201,9 +201,9 @@ def test_what_acts_between_phases_is_searched_only_if_there_are_several(tiny, sc
     assert {key in space.start for key in ("training.slowing", "training.shrink")} == {searched}
 
 
-def test_candidates_keep_no_scores_by_position(tiny):
-    reverie.tune(tiny, "tuned.toml", candidates=1, trials=1, workers=1)
-    (path,) = Path("tuned.candidates").glob("*.h5")
+def test_candidates_keep_no_scores_by_position(tiny, tmp_path):
+    reverie.tune(tiny, tmp_path / "tuned.toml", candidates=1, trials=1, workers=1)
+    (path,) = tmp_path.glob("tuned.candidates/*.h5")
     with ArchiveFile(path) as stored:
         groups = {name.split("/")[-2] for name in stored.names}
     assert "ends" in groups and "ends_by_position" not in groups

@@ -205,8 +205,8 @@ def _winners(
 
 def _listing(tried: Mapping[str, list[Candidate]]) -> Table:
     rows = [
-        [label, each.number, each.score, _changes(each, candidates[0]), each.fault]
+        [label, each.number, each.score, each.fault, _changes(each, candidates[0])]
         for label, candidates in tried.items()
         for each in candidates
     ]
-    return Table(["condition", "candidate", "score", "changes", "fault"], rows, "Candidates", keys=2)
+    return Table(["condition", "candidate", "score", "fault", "changes"], rows, "Candidates", keys=4)
