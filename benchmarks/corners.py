@@ -123,7 +123,7 @@ def sweep() -> None:
 
 def merge() -> None:
     experiment = reverie.load(STANDARD, trials=1500)
-    records = [reverie.run_trial(experiment.condition(), trial) for trial in range(15)]
+    records = [reverie.run_trial(experiment.condition(), trial) for trial in range(30)]  # A worker's batch.
     inventory, whole = inventory_of(experiment), Path("whole.h5")
     for first in range(0, experiment.trials, len(records)):
         batch = [reverie.Record(first + each.trial, each.variables) for each in records]

@@ -13,7 +13,7 @@ from reverie.core.runner.jobs import Job, one_thread
 from reverie.core.trial.record import Record
 
 #: A batch ends after this long, which bounds what a kill can cost, or at this size.
-BATCH_SECONDS, BATCH_BYTES = 1.0, 16 * 2**20
+BATCH_SECONDS, BATCH_BYTES = 2.0, 16 * 2**20
 
 
 class Failure(NamedTuple):

@@ -264,9 +264,8 @@ class Dreamer(Network, CanDream):
 
     def next_noise(self, count: int) -> Floats:
         """The rows that the next `count` single dreams would start from."""
-        if (
-            lacking := count - len(self.__noise)
-        ) > 0:  # A draw costs as much as a small dream, so they share.
+        if (lacking := count - len(self.__noise)) > 0:
+            # A draw costs as much as a small dream, so they share.
             blocks = [self.__noisy_rows(32, self.rng)[::-1] for _ in range(0, lacking, 32)]
             self.__noise = np.concatenate([self.__noise, *blocks])
         rows, self.__noise = self.__noise[:count], self.__noise[count:]
