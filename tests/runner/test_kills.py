@@ -1,6 +1,7 @@
-"""A few of the random kills of benchmarks/kills.py."""
+"""A few of the random kills of benchmarks/kills.py, and an interrupt at start-up."""
 
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
@@ -21,3 +22,25 @@ def test_a_killed_run_resumes_to_the_same_numbers(tmp_path, network, trials):
     counts = script["torment"](tmp_path, kills=4, trials=trials, seed=1, network=network)
     assert [counts[way] for way in script["WAYS"]] == [1, 1, 1, 1]
     assert counts["finished runs compared"] >= 1
+
+
+INTERRUPTED_IMPORT = """
+import runpy, sys
+errors = [KeyboardInterrupt, ImportError("cannot load module more than once per process")]
+
+def interrupt(event, arguments):
+    if event == "import" and arguments[0] == "numpy":
+        raise errors.pop(0)
+
+sys.addaudithook(interrupt)
+runpy.run_module("reverie", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "message"), [(["run", "papers/strategies"], "Stopped."), (["check", "none"], "Aborted!")]
+)
+def test_an_interrupt_while_numpy_loads_leaves_no_traceback(tmp_path, words, message):
+    command = [sys.executable, "-c", INTERRUPTED_IMPORT, *words]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+    assert said.strip().startswith(message), said

@@ -54,8 +54,9 @@ def check(settings: tuple[str, ...], **options: Any) -> None:
 
     The exit status is 1 if a check fails.
     """
+    failed = reverie.CheckFailed  # In the `except`, it would start an interrupted import again.
     try:
         click.echo(reverie.check(overrides=parse_settings(settings), **options))
-    except reverie.CheckFailed as error:
+    except failed as error:
         click.echo(error.report)
         sys.exit(1)

@@ -39,10 +39,11 @@ def run(
         click.echo(reverie.estimate(experiment, **options))
         return
     with resumable():
+        failed = reverie.TrialsFailed  # In the `except`, it would start an interrupted import again.
         try:
             with progress_display() as progress:
                 outcome = reverie.run(experiment, scheduler=scheduler, progress=progress, **options)
-        except reverie.TrialsFailed as error:
+        except failed as error:
             _conclude(error.outcome)
             raise
         _conclude(outcome)
