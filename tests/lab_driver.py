@@ -74,6 +74,13 @@ class Tab:
         self.page.get_by_role("option", name=option, exact=True).click()
         self.page.get_by_role("listbox").wait_for(state="detached")
 
+    @contextlib.contextmanager
+    def new_forms(self):
+        """Wait until the settings are drawn afresh, which drops what is typed into the old fields."""
+        old = self.page.locator(".sections > *").first.element_handle()
+        yield
+        self.page.wait_for_function("old => !old.isConnected", arg=old)
+
     def enter(self, label, text):
         self.input(label).fill(text)
         self.input(label).press("Enter")

@@ -275,7 +275,8 @@ def test_edits_outlast_a_change_of_condition_and_errors_show_at_their_field(lab)
     tab.pick("Condition", "srn")
     expect(tab.field("strategy plugin")).to_contain_text("none")
     expect(tab.input("rate")).to_have_value("0.02")
-    tab.pick("strategy plugin", "dnet")
+    with tab.new_forms():
+        tab.pick("strategy plugin", "dnet")
     tab.enter("rate", "0.03")
     expect(tab.field("strategy plugin")).to_contain_text("can dream")
     tab.pick("Experiment", "vik2006/self-enforce")
@@ -284,7 +285,8 @@ def test_edits_outlast_a_change_of_condition_and_errors_show_at_their_field(lab)
     expect(tab.field("Experiment")).to_contain_text("dual-network")
     expect(tab.page.locator(".q-field--error")).to_have_count(1)
     tab.pick("Condition", "dnet")
-    tab.press("Discard them")
+    with tab.new_forms():
+        tab.press("Discard them")
     expect(tab.page.get_by_role("dialog")).to_have_count(0)
     tab.click("Trial and seed")
     tab.enter("seed", "-1")
@@ -301,7 +303,8 @@ TWIN_IS_DRAWN = "series.find(each => each.name == 'A, twin')?.data.at(-1)[0] == 
 
 def test_saved_settings_repeat_the_run_and_an_archive_names_what_ran(lab, tmp_path, tiny):
     tab = lab(tiny | {"conditions": {"dnet": {"strategy": {"plugin": "dnet"}}}})
-    tab.pick("strategy plugin", "ewc")
+    with tab.new_forms():
+        tab.pick("strategy plugin", "ewc")
     tab.click("Trial and seed")
     tab.enter("lab_trial", "4")
     tab.click("Pause between tasks")
