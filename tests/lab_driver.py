@@ -71,13 +71,19 @@ class Tab:
 
     def pick(self, label, option):
         self.field(label).click()
-        self.page.get_by_role("option", name=option, exact=True).click()
+        choice = self.page.get_by_role("option", name=option, exact=True)
+        choice.wait_for()
+        # An error that appears above the field can push it, with its menu, off the screen.
+        keep_in_view = "field => setInterval(() => field.scrollIntoView({block: 'nearest'}), 300)"
+        scrolling = self.field(label).evaluate(keep_in_view)
+        choice.click()
+        self.page.evaluate("timer => clearInterval(timer)", scrolling)
         self.page.get_by_role("listbox").wait_for(state="detached")
 
     @contextlib.contextmanager
     def new_forms(self):
-        """Wait until the settings are drawn afresh, which drops what is typed into the old fields."""
-        old = self.page.locator(".sections > *").first.element_handle()
+        """Wait until other settings are drawn, which drops what is typed into the old fields."""
+        old = self.page.locator(".fields").first.element_handle()
         yield
         self.page.wait_for_function("old => !old.isConnected", arg=old)
 

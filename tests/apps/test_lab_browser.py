@@ -107,6 +107,7 @@ def test_a_file_of_notes_is_picked_read_scored_shown_as_text_and_read_afresh(lab
     expect(tab.page.locator(".contents")).to_contain_text(
         "2 tasks (minuet, jig), with 2 sequences to learn. Items: 6 symbols (A, C, D"
     )
+    assert tab.page.evaluate("document.activeElement.ariaLabel") == "columns"  # Though the metrics changed.
     run_through(tab)
     drawn = curves(tab, 40)
     expect(tab.field("Metric")).to_contain_text("symbol-accuracy")
@@ -275,8 +276,7 @@ def test_edits_outlast_a_change_of_condition_and_errors_show_at_their_field(lab)
     tab.pick("Condition", "srn")
     expect(tab.field("strategy plugin")).to_contain_text("none")
     expect(tab.input("rate")).to_have_value("0.02")
-    with tab.new_forms():
-        tab.pick("strategy plugin", "dnet")
+    tab.pick("strategy plugin", "dnet")
     tab.enter("rate", "0.03")
     expect(tab.field("strategy plugin")).to_contain_text("can dream")
     tab.pick("Experiment", "vik2006/self-enforce")
@@ -303,8 +303,7 @@ TWIN_IS_DRAWN = "series.find(each => each.name == 'A, twin')?.data.at(-1)[0] == 
 
 def test_saved_settings_repeat_the_run_and_an_archive_names_what_ran(lab, tmp_path, tiny):
     tab = lab(tiny | {"conditions": {"dnet": {"strategy": {"plugin": "dnet"}}}})
-    with tab.new_forms():
-        tab.pick("strategy plugin", "ewc")
+    tab.pick("strategy plugin", "ewc")
     tab.click("Trial and seed")
     tab.enter("lab_trial", "4")
     tab.click("Pause between tasks")

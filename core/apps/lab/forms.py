@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from nicegui import ui
 
-from reverie.core.apps.lab.draft import kinds_of
+from reverie.core.apps.lab.draft import Draft, kinds_of
 from reverie.core.apps.lab.tables import METRIC, METRICS, Key, dotted
 from reverie.core.apps.lab.texts import as_text
 from reverie.core.apps.lab.widgets import FIELD, attempt, box, button, offer, select
@@ -17,6 +17,19 @@ from reverie.core.contracts.parameters import Parameter
 from reverie.core.spec.description import PLUGIN_TABLES
 
 _MOST_FILES = 200
+_TITLES = {
+    "strategy": "Strategy",
+    "training": "Training",
+    "network": "Network",
+    "sequences": "Sequences",
+    "metrics": "Metrics",
+    "measure": "Recording",
+    "": "Trial and seed",
+}
+
+
+def _section_of(key: Key) -> str:
+    return "metrics" if key[0].startswith(METRIC) or key == METRICS else key[0]
 
 
 class Forms:
@@ -24,8 +37,9 @@ class Forms:
         self._workspace = workspace
         self._fields: dict[Key, Any] = {}
         self._shown: dict[Key, Any] = {}
-        self._headings: dict[str, ui.expansion] = {}
-        self._shape: object = None
+        self._draft: Draft | None = None
+        #: The plugins, by table, for which each section was drawn.
+        self._drawn: dict[str, list[tuple[str, str | None]]] = {}
         self._checking = asyncio.Lock()
         self._errors = (
             ui.label().classes("problem pinned").props("role=alert").on("click", self.reveal_errors)
@@ -36,22 +50,30 @@ class Forms:
             self._reset.props('aria-label="Read afresh" title="Read the experiment afresh"')
         self._condition = select("Condition", [], None, self._choose)
         ui.label("Settings apply from the next Start.").classes("note")
-        self._sections = box("sections")
+        with box("sections"):
+            self._sections = {
+                where: ui.expansion(title, value=where in ("strategy", "training")).props("dense duration=0")
+                for where, title in _TITLES.items()
+            }
         self.refresh()
 
     def refresh(self) -> None:
         """Follow the draft, which another tab or an archive may have changed."""
         workspace, draft = self._workspace, self._workspace.draft
-        shape = draft, [(where, table.get("plugin")) for where, table in draft.tables.items()]
-        if shape != self._shape:
-            self._shape = shape
+        if draft is not self._draft:
+            self._draft, self._drawn = draft, {}
             self._source.set_options(workspace.sources(), value=workspace.source)
             self._condition.set_options(
                 [each.label for each in draft.source.conditions], value=draft.condition.label
             )
             self._reset.visible = not workspace.source.endswith(".h5")
             self._source.error = None
-            self._build()
+        for where in self._sections:  # One by one, so that what is being typed into another stays.
+            tables = [METRIC + name for name in draft.metrics] if where == "metrics" else [where]
+            plugins = [(table, draft.tables[table].get("plugin")) for table in tables]
+            if plugins != self._drawn.get(where):
+                self._drawn[where] = plugins
+                self._draw(where, tables)
         for key, shown in self._shown.items():
             if shown != (now := self._display(key)):
                 self._shown[key] = self._fields[key].value = now
@@ -65,8 +87,8 @@ class Forms:
     def reveal_errors(self) -> None:
         """Open the sections with errors, and scroll to the first."""
         keys = [key for key in self._fields if key in self._workspace.draft.errors]
-        for where, name in keys:
-            self._headings["metrics" if where.startswith(METRIC) or name == "metrics" else where].open()
+        for key in keys:
+            self._sections[_section_of(key)].open()
         if keys:
             ui.run_javascript(
                 "setTimeout(() => document.querySelector('.sections .q-field--error')"
@@ -89,35 +111,23 @@ class Forms:
             await attempt(self._condition, self._workspace.choose, event.value)
             self._condition.value = self._workspace.draft.condition.label
 
-    def _build(self) -> None:
-        draft = self._workspace.draft
-        opened = {where for where, heading in self._headings.items() if heading.value}
-        opened = opened if self._headings else {"strategy", "training"}
-        self._fields, self._shown = {}, {}
-        self._sections.clear()
-        titles = {"strategy": "Strategy", "training": "Training", "network": "Network"}
-        titles |= {
-            "sequences": "Sequences",
-            "metrics": "Metrics",
-            "measure": "Recording",
-            "": "Trial and seed",
-        }
-        for where, title in titles.items():
-            with self._sections:
-                self._headings[where] = ui.expansion(title, value=where in opened).props("dense")
-            with self._headings[where], box("fields"):
-                if where in PLUGIN_TABLES:
-                    self._plugin_field(where)
-                if where == "metrics":
-                    self._metrics_field()
-                for table in [METRIC + name for name in draft.metrics] if where == "metrics" else [where]:
-                    parameters = draft.parameters(table)
-                    if where == "metrics" and parameters:
-                        ui.label(table.removeprefix(METRIC)).classes("wide subhead")
-                    for declared in parameters.values():
-                        self._field((table, declared.name), declared)
-                if where == "sequences":
-                    self._contents = ui.label().classes("wide note contents")
+    def _draw(self, where: str, tables: list[str]) -> None:
+        for fields in (self._fields, self._shown):
+            for key in [key for key in fields if _section_of(key) == where]:
+                del fields[key]
+        with self._sections[where].clear(), box("fields"):
+            if where in PLUGIN_TABLES:
+                self._plugin_field(where)
+            if where == "metrics":
+                self._metrics_field()
+            for table in tables:
+                parameters = self._workspace.draft.parameters(table)
+                if where == "metrics" and parameters:
+                    ui.label(table.removeprefix(METRIC)).classes("wide subhead")
+                for declared in parameters.values():
+                    self._field((table, declared.name), declared)
+            if where == "sequences":
+                self._contents = ui.label().classes("wide note contents")
 
     def _plugin_field(self, kind: str) -> None:
         draft = self._workspace.draft
