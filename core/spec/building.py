@@ -1,7 +1,6 @@
 """A trial's tasks and networks, from its condition and its number."""
 
 import functools
-import hashlib
 import inspect
 from collections.abc import Sequence
 from typing import Any
@@ -14,12 +13,12 @@ from reverie.core.contracts.evaluation import EvaluationSet
 from reverie.core.contracts.interface import Interface
 from reverie.core.contracts.learner import Learner
 from reverie.core.contracts.streams import stream
-from reverie.core.contracts.symbols import Symbols
 from reverie.core.contracts.tasks import Task, check_tasks
 from reverie.core.spec.description import Condition, ConfiguredPlugin
 from reverie.core.spec.schedule import ordinal
 from reverie.core.spec.start import SCALINGS, Past, read_start
 from reverie.core.spec.task_arrays import sequences_digest
+from reverie.core.spec.validation import with_validation
 
 
 def past_of(condition: Condition) -> Past | None:
@@ -38,13 +37,12 @@ def draw_tasks(condition: Condition, trial: int) -> dict[str, Task]:
     check_tasks(generated)
     tasks = {task.name: task for task in generated}
     only_tested = {*training.only_tested, *(task.name for task in generated if task.only_tested)}
-    if training.validation:
-        for name in tasks.keys() - only_tested:
-            rng = draw(f"validation {name}")
-            tasks[name] = _with_validation(
-                tasks[name], training.validation, rng, condition.measure.validation
-            )
     known = {task.name: task for task in past.tasks} if past else {}
+    if training.validation:
+        taught = [task for name, task in tasks.items() if name not in only_tested]
+        stored = [task for name, task in known.items() if name not in only_tested]
+        scored = condition.measure.validation
+        tasks |= with_validation(taught, training.validation, draw("validation"), scored, stored)
     for name, task in known.items():
         if (
             len({sequences_digest(EvaluationSet([each])) for each in (tasks.setdefault(name, task), task)})
@@ -69,28 +67,6 @@ def make_tasks(condition: Condition, trial: int) -> list[Task]:
     if condition.tasks != tuple(tasks):
         raise ReverieError("a sequence generator must give the same task names in every trial")
     return list(tasks.values())
-
-
-def _with_validation(task: Task, share: float, rng: np.random.Generator, scored: bool) -> Task:
-    """The task less a share of its taught sequences, which may be `scored` in place of the held-out ones.
-
-    Sequences with the same inputs stay on one side, or the split would test what was taught.
-    """
-    items, seen = task.material.compact_items, dict[bytes, int]()
-    rows = items.indices if isinstance(items, Symbols) else items
-    digests = (hashlib.sha256(rows[span].tobytes()).digest() for span in task.material.spans)
-    identities = np.array([seen.setdefault(digest, len(seen)) for digest in digests])
-    if (count := len(seen)) < 2:
-        raise ReverieError(
-            f"task {task.name!r} has one sequence, or copies of one, so none can be set aside for validation"
-        )
-    aside = (rng.permutation(count) < min(max(1, round(share * count)), count - 1))[identities]
-    taught, validation = (task.material.take(np.flatnonzero(side)) for side in (~aside, aside))
-    split = Task(
-        task.name, taught, validation if scored else task.held_out_material or (), task.alphabet, task.output
-    )
-    split.validation_material = validation
-    return split
 
 
 def interface_of(condition: Condition, tasks: Sequence[Task]) -> Interface:

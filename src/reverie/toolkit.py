@@ -21,6 +21,7 @@ from reverie.core.toolkit.replay import (
     steady_dreams,
     sweep,
 )
+from reverie.core.toolkit.splits import draw_aside
 from reverie.core.toolkit.stores import (
     AllExamples,
     CirculatingStore,
@@ -45,6 +46,7 @@ __all__ = [
     "System",
     "adam_step",
     "decay_weights",
+    "draw_aside",
     "drawn_once",
     "dream_count",
     "dream_pool",

@@ -243,9 +243,45 @@ def test_scores_lie_at_the_epochs_of_their_axis(three, every, doubling):
     np.testing.assert_array_equal(sparse["networks/learner/curves/goodness"], dense[:, epochs])
 
 
+def sharing_words(tables, **tasks):
+    words = reverie.DataFile.of_arrays({name: list(map(list, text.split())) for name, text in tasks.items()})
+    return tables | {"sequences": {"plugin": "file", "path": words}, "measure": {"validation": True}}
+
+
+def words_by_side(record):
+    """The taught and the scored words of three letters."""
+    words, aside = record["sequences/item_indices"].reshape(-1, 3), record["sequences/held_out"][::2] > 0
+    return set(map(tuple, words[~aside])), set(map(tuple, words[aside]))
+
+
+ANIMALS = {"A": "cat hen pig cow ant bee", "B": "ant bee cat hen elk owl", "C": "owl cat pig bee ewe fox"}
+
+
+def test_what_one_task_sets_aside_for_validation_no_other_teaches(three):
+    for number in range(10):
+        taught, aside = words_by_side(trial(sharing_words(three, **ANIMALS), number, validation=0.34))
+        assert 2 <= len(aside) <= 6 and len(taught | aside) == 10 and not taught & aside
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_stored_network_keeps_its_split_and_is_not_validated_on_what_it_learned(three, tmp_path, seed):
+    tables = three | {"seed": seed, "trials": 1, "training": {"epochs": 1, "validation": 0.34}}
+    first = sharing_words(tables, A=ANIMALS["A"], B=ANIMALS["B"] + " fox")
+    with reverie.open(reverie.run(first, tmp_path / "first.h5", workers=1)) as archive:
+        start = archive.start()
+    learned, _ = words_by_side(trial(first, validation=0.34))
+    later = sharing_words(tables, **ANIMALS | {"B": ANIMALS["B"] + " fox"})
+    taught, aside = words_by_side(trial(later, validation=0.34, start=start, schedule=["C"]))
+    assert learned <= taught and not taught & aside
+    unsplit = first | {"measure": {}, "training": {"epochs": 1}}
+    with reverie.open(reverie.run(unsplit, tmp_path / "all.h5", workers=1)) as archive:
+        start = archive.start()
+    with pytest.raises(reverie.ReverieError, match=r"training\.start has learned them"):
+        trial(first, start=start, schedule=["B"])
+
+
 def test_no_copy_of_a_validation_sequence_is_taught(three):
-    words = reverie.DataFile.of_arrays({"A": [list(word) for word in ["cat", "hen", "pig", "cow"] * 5]})
-    tables = three | {"sequences": {"plugin": "file", "path": words}, "measure": {"validation": True}}
+    tables = sharing_words(three, A="cat hen pig cow " * 5)
     for number in range(3):
         record = trial(tables, number, epochs=1)
         taught, aside = np.split(record["sequences/item_indices"].reshape(20, 3), [15])

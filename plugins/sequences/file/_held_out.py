@@ -3,11 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from reverie import ReverieError
+from reverie import ReverieError, toolkit
 from reverie.plugins.sequences.file._corpus import Corpus
-
-_UNDECIDED, _TAUGHT, _HELD_OUT = range(3)
-_ATTEMPTS = 100
 
 
 def distinct_sequences(corpus: Corpus) -> list[NDArray[np.intc]]:
@@ -28,17 +25,9 @@ def distinct_sequences(corpus: Corpus) -> list[NDArray[np.intc]]:
 
 def draw_held_out(corpus: Corpus, share: float, rng: np.random.Generator) -> NDArray[np.bool_]:
     """Whether each sequence is held out. Every task has one or more of each kind."""
-    # Small tasks choose first, since a sequence that tasks share is decided once.
-    tasks = sorted(distinct_sequences(corpus), key=len)
-    for _ in range(_ATTEMPTS):
-        fate = np.full(corpus.identities.max() + 1, _UNDECIDED)
-        for identities in tasks:
-            quota = min(max(round(share * len(identities)), 1), len(identities) - 1)
-            wanted = max(quota - np.count_nonzero(fate[identities] == _HELD_OUT), 0)
-            free = rng.permutation(identities[fate[identities] == _UNDECIDED])
-            fate[free[:wanted]], fate[free[wanted:]] = _HELD_OUT, _TAUGHT
-        if all(np.ptp(fate[identities]) for identities in tasks):
-            return fate[corpus.identities] == _HELD_OUT
+    drawn = toolkit.draw_aside(distinct_sequences(corpus), share, rng)
+    if drawn is not None:
+        return np.isin(corpus.identities, drawn)
     raise ReverieError(
         "held_out cannot leave every task a sequence to learn and one to test, because the tasks share "
         "theirs; mark them in a column 'held_out'"
