@@ -233,6 +233,12 @@ def test_a_figure_sets_other_orders_side_by_side_on_all_their_tasks(orders):
     assert sorted(axes.lines[0].get_xdata()) == pytest.approx(means)
 
 
+@pytest.mark.parametrize(("other", "doubted"), [("cba", False), ("a", True)])
+def test_the_memory_figure_doubts_its_averages_only_if_other_tasks_were_taught(orders, other, doubted):
+    footnote = reverie.plot(orders[0], "memory", condition=["abc", other]).footnote
+    assert ("need not be over the same tasks" in footnote) == doubted
+
+
 def test_a_constant_difference_needs_the_fewest_trials_that_its_test_can_decide():
     # Six pairs have 64 arrangements, of which two are as extreme; four against four have 70.
     assert trials_needed(np.ones(3), np.zeros(3), True, 0.05, "rank") == 6

@@ -64,4 +64,5 @@ def memory(canvas: Canvas) -> Sheet:
         ]
         axes.set_xticks(ticks, list(map(EngFormatter(unit="B"), ticks)))
         axes.set(xlabel=canvas.word(cost, label), xlim=(-5, max(100, 3 * most)))
-    return canvas.finish(f"{canvas.score.title}, against memory", over_tasks=True)
+    other_tasks = len({frozenset(each.taught_tasks) for each in canvas.conditions}) > 1
+    return canvas.finish(f"{canvas.score.title}, against memory", over_tasks=other_tasks)
