@@ -195,10 +195,17 @@ def test_an_entrant_gets_the_benchmarks_budget(dial, write):
 
 
 @pytest.mark.parametrize(("schedule", "searched"), [(["A", "B"], True), ([["A", "B"]], False)])
-def test_what_acts_between_phases_is_searched_only_if_there_are_several(tiny, schedule, searched):
+@pytest.mark.parametrize("search", [{}, {"training.shrink": {"low": 0.5, "high": 1}}])
+def test_what_acts_between_phases_is_searched_only_if_there_are_several(tiny, schedule, searched, search):
     overrides = {"training.schedule": schedule, "training.epochs": 1}
-    (space,) = spaces_of(reverie.load(tiny, overrides=overrides), Tuning())
+    (space,) = spaces_of(reverie.load(tiny, overrides=overrides), Tuning(search=search))
     assert {key in space.start for key in ("training.slowing", "training.shrink")} == {searched}
+
+
+def test_a_search_of_its_own_for_what_one_phase_cannot_use_is_refused(tiny):
+    joint = reverie.load(tiny, overrides={"training.schedule": [["A", "B"]], "training.epochs": 1})
+    with pytest.raises(reverie.ReverieError, match="shrink acts between phases"):
+        spaces_of(joint, Tuning(conditions={"default": {"training.shrink": [0.5, 1]}}))
 
 
 def test_candidates_keep_no_scores_by_position(tiny, tmp_path):

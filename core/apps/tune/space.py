@@ -20,6 +20,8 @@ from reverie.core.spec.tuning import Tuning
 _SEARCHED = ("strategy", "training", "network")
 #: What would change the tasks, or the data that they are scored on.
 _FIXED = tuple(f"training.{name}" for name in ("schedule", "only_tested", "validation", "start"))
+#: With one phase these have no effect, and would only use up its candidates.
+_BETWEEN_PHASES = ("training.slowing", "training.shrink")
 _DRAWS, _LEAST_REACH = 30, 0.25
 
 
@@ -92,6 +94,10 @@ def spaces_of(experiment: Experiment, tuning: Tuning) -> list["Space"]:
         for key in written.keys() & dict(flatten(condition.swept)).keys():
             if written[key]:
                 raise ReverieError(f"{key} is swept, so it cannot be tuned too")
+        if len(condition.past + condition.phases) == 1:
+            for key in filter(own.get, _BETWEEN_PHASES):
+                raise ReverieError(f"{where}: {key} acts between phases, and there is only one")
+            written |= {key: [] for key in _BETWEEN_PHASES}
         spaces.append(Space(condition, written))
     return spaces
 
@@ -117,16 +123,12 @@ class Space:
         self._distributions = {key: self._distribution(key) for key in self._searches}
 
     def _by_default(self, key: str, values: Settings) -> bool:
-        """Leave what is swept or has no effect, a rate that is 0, unset or by phase, and what the strategy
-        does itself.
-        """
+        """Leave what is swept, a rate that is 0, unset or by phase, and what the strategy does itself."""
         kind, _, name = key.partition(".")
         if key in dict(flatten(self.condition.swept)):
             return False
         if kind != "training":
             return True
-        if name in ("slowing", "shrink") and len(self.condition.past + self.condition.phases) == 1:
-            return False
         own = self._declared.get(f"strategy.{name}")
         withheld = values[key] == 0 and name.endswith("rate")
         return isinstance(values[key], int | float) and not withheld and not (own and own.search)
