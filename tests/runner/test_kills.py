@@ -1,4 +1,4 @@
-"""A few of the random kills of benchmarks/kills.py, and an interrupt at start-up."""
+"""A few of the random kills of benchmarks/kills.py, and interrupts at awkward moments."""
 
 import runpy
 import subprocess
@@ -44,3 +44,22 @@ def test_an_interrupt_while_numpy_loads_leaves_no_traceback(tmp_path, words, mes
     command = [sys.executable, "-c", INTERRUPTED_IMPORT, *words]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
     assert said.strip().startswith(message), said
+
+
+DROPPED_INTERRUPT = """
+import ctypes
+from reverie.core.apps.cli.shared import resumable
+
+@ctypes.CFUNCTYPE(None)
+def callback():
+    raise KeyboardInterrupt
+
+with resumable():
+    callback()
+    raise RuntimeError("no compiled object yet")
+"""
+
+
+def test_an_interrupt_that_a_callback_drops_outranks_the_error_that_follows():
+    done = subprocess.run([sys.executable, "-c", DROPPED_INTERRUPT], capture_output=True, text=True)
+    assert done.returncode == 130 and done.stderr.startswith("Stopped."), done.stderr

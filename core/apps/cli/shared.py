@@ -60,6 +60,7 @@ def progress_display(title: str = "Trials") -> Iterator[Callable[[int, int], Non
 def resumable() -> Iterator[None]:
     """Let Ctrl-C and SIGTERM stop a run in good order, and say how to go on."""
     status = 128 + signal.SIGINT
+    repeats: list[threading.Timer] = []
 
     def terminate(number: int, _: object) -> None:
         nonlocal status
@@ -67,9 +68,10 @@ def resumable() -> Iterator[None]:
         raise KeyboardInterrupt
 
     def raise_again(unraisable: "sys.UnraisableHookArgs") -> None:
-        # Python drops an interrupt that lands in a finaliser, of which h5py runs many.
+        # Python drops an interrupt that lands in a finaliser of h5py's, or in a callback from LLVM.
         if isinstance(unraisable.exc_value, KeyboardInterrupt):
-            threading.Timer(0.01, _thread.interrupt_main).start()
+            repeats.append(threading.Timer(0.01, _thread.interrupt_main))
+            repeats[-1].start()
         else:
             hook(unraisable)
 
@@ -77,7 +79,11 @@ def resumable() -> Iterator[None]:
     in_main = threading.current_thread() is threading.main_thread()
     before = signal.signal(signal.SIGTERM, terminate) if in_main else None
     try:
-        yield
+        try:
+            yield
+        finally:  # What the dropped interrupt cut short may fail first, as numba's compiler does.
+            for repeat in repeats:
+                repeat.join()
     except KeyboardInterrupt:
         click.echo("Stopped. Finished trials are kept, and the same command resumes the run.", err=True)
         sys.exit(status)
