@@ -10,7 +10,15 @@ import numpy as np
 from reverie.core.analysis.condition_arrays import TASK_NAMES
 from reverie.core.analysis.measures import COSTS, MEASURES, mean_of_known
 from reverie.core.analysis.results import Results
-from reverie.core.analysis.score import LEVELS, Score, same_lessons, summary_of, unlike, usual_measures
+from reverie.core.analysis.score import (
+    LEVELS,
+    Score,
+    same_lessons,
+    same_tasks,
+    summary_of,
+    unlike,
+    usual_measures,
+)
 from reverie.core.analysis.statistics import LEVEL, Interval, interval
 from reverie.core.analysis.tables import Table, Tables, listed
 from reverie.core.archive.manifest import MetricFacts
@@ -178,7 +186,7 @@ def what_was_found(conditions: list[Results], score: Score, comparisons: Tables 
         if texts := list(dict.fromkeys(f"{each:z,.3f}" for each in sorted(filter(np.isfinite, levels)))):
             yield f"For scale, {level} is {' to '.join(dict.fromkeys([texts[0], texts[-1]]))}."
             break
-    yield from unlike(members, score.metric, True)
+    yield from unlike(members, score.metric, several or not same_tasks(members))
     p = np.array([row[table.columns.index("p")].value for table in comparisons or () for row in table.rows])
     if tests := int(np.count_nonzero(~np.isnan(p))):
         decided = np.count_nonzero(p < 1 - LEVEL)

@@ -143,6 +143,11 @@ def same_lessons(one: Results, other: Results) -> bool:
     return one.lessons == other.lessons
 
 
+def same_tasks(conditions: Sequence[Results]) -> bool:
+    """Whether all were taught the same tasks, in whatever order, and so have averages over the same."""
+    return len({frozenset(each.taught_tasks) for each in conditions}) == 1
+
+
 def usual_measures(conditions: Sequence[Results], phase: int | None = None) -> list[str]:
     """Old and new tasks apart, unless there are none, or the same tasks come in other orders."""
     first = conditions[0]

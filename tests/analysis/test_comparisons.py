@@ -234,7 +234,7 @@ def test_a_figure_sets_other_orders_side_by_side_on_all_their_tasks(orders):
 
 
 @pytest.mark.parametrize(("other", "doubted"), [("cba", False), ("a", True)])
-def test_the_memory_figure_doubts_its_averages_only_if_other_tasks_were_taught(orders, other, doubted):
+def test_averages_are_doubted_only_if_other_tasks_were_taught(orders, other, doubted):
     footnote = reverie.plot(orders[0], "memory", condition=["abc", other]).footnote
     assert ("need not be over the same tasks" in footnote) == doubted
 

@@ -11,6 +11,7 @@ from reverie.core.analysis.figures.canvas import COLOURS, MARKERS, Canvas, stack
 from reverie.core.analysis.figures.sheet import Sheet
 from reverie.core.analysis.measures import mean_of_known
 from reverie.core.analysis.results import Results
+from reverie.core.analysis.score import same_tasks
 from reverie.core.analysis.statistics import interval
 
 _PANELS = {"carried-bytes": "bytes that pass between tasks", "peak-bytes": "most bytes held while learning"}
@@ -64,5 +65,5 @@ def memory(canvas: Canvas) -> Sheet:
         ]
         axes.set_xticks(ticks, list(map(EngFormatter(unit="B"), ticks)))
         axes.set(xlabel=canvas.word(cost, label), xlim=(-5, max(100, 3 * most)))
-    other_tasks = len({frozenset(each.taught_tasks) for each in canvas.conditions}) > 1
-    return canvas.finish(f"{canvas.score.title}, against memory", over_tasks=other_tasks)
+    title = f"{canvas.score.title}, against memory"
+    return canvas.finish(title, over_tasks=not same_tasks(canvas.conditions))
