@@ -103,14 +103,15 @@ def test_a_file_of_notes_is_picked_read_scored_shown_as_text_and_read_afresh(lab
     tab.press("Files for path")
     tab.click("notes.csv")
     expect(tab.field("path")).to_contain_text("name the columns")
+    typed_into = tab.input("columns").element_handle()
     tab.enter("columns", "note")
     expect(tab.page.locator(".contents")).to_contain_text(
         "2 tasks (minuet, jig), with 2 sequences to learn. Items: 6 symbols (A, C, D"
     )
-    assert tab.page.evaluate("document.activeElement.ariaLabel") == "columns"  # Though the metrics changed.
     run_through(tab)
     drawn = curves(tab, 40)
     expect(tab.field("Metric")).to_contain_text("symbol-accuracy")
+    assert typed_into.evaluate("field => field.isConnected")  # New metrics redraw only their own section.
     assert drawn["chance"]["data"][0][1] == pytest.approx(1 / 6, abs=1e-4)
     expect(tab.cells("recall", "Target")).to_have_text([*TUNES["minuet"].split()[1:], ""])
     said = tab.cells("recall", "Output").all_inner_texts()
@@ -298,7 +299,11 @@ def test_edits_outlast_a_change_of_condition_and_errors_show_at_their_field(lab)
     expect(tab.field("seed")).to_be_in_viewport()
 
 
-TWIN_IS_DRAWN = "series.find(each => each.name == 'A, twin')?.data.at(-1)[0] == 20"
+def scores_by_epoch(tab):
+    """Of a run of 20 epochs. The chart may still lack the end record, which repeats the last point."""
+    tab.chart("retention", "series.find(each => each.name == 'A, twin')?.data.at(-1)[0] == 20")
+    drawn = curves(tab, 20)
+    return drawn.pop("marks"), {name: dict(each["data"]) for name, each in drawn.items()}
 
 
 def test_saved_settings_repeat_the_run_and_an_archive_names_what_ran(lab, tmp_path, tiny):
@@ -313,8 +318,7 @@ def test_saved_settings_repeat_the_run_and_an_archive_names_what_ran(lab, tmp_pa
     tab.click("Pause between tasks")
     tab.press("Resume")
     tab.until("Finished")
-    tab.chart("retention", TWIN_IS_DRAWN)
-    steered = curves(tab, 20)
+    steered = scores_by_epoch(tab)
     save(tab, "Save settings", "steered")
     save(tab, "Save run", "steered")
     with reverie.open(tmp_path / "steered.h5") as archive:
@@ -325,8 +329,7 @@ def test_saved_settings_repeat_the_run_and_an_archive_names_what_ran(lab, tmp_pa
     curves(tab, 0)
     tab.press("Resume")
     tab.until("Finished")
-    tab.chart("retention", TWIN_IS_DRAWN)
-    assert curves(tab, 20) == steered
+    assert scores_by_epoch(tab) == steered
 
 
 def test_archives_follow_the_folder_and_training_goes_on_at_the_stored_scores(lab, tmp_path):
