@@ -88,7 +88,11 @@ class Tab:
         self.page.wait_for_function("old => !old.isConnected", arg=old)
 
     def enter(self, label, text):
-        self.input(label).fill(text)
+        # `fill` does not notice if its text goes astray, as when the focus moves meanwhile.
+        for _ in range(3):
+            self.input(label).fill(text)
+            if self.input(label).input_value() == text:
+                break
         self.input(label).press("Enter")
 
     def until(self, status):

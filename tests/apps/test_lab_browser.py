@@ -354,6 +354,7 @@ def test_archives_follow_the_folder_and_training_goes_on_at_the_stored_scores(la
     expect(report).to_contain_text("A plain SRN")
 
     tab.pick("Archive", "five.h5")
+    expect(report).to_contain_text("Five sequences")
     expect(tab.field("As it was")).to_contain_text("after phase 5")
     tab.pick("Network", "storage")
     tab.pick("As it was", "after phase 3 (C)")
