@@ -299,11 +299,14 @@ def test_edits_outlast_a_change_of_condition_and_errors_show_at_their_field(lab)
     expect(tab.field("seed")).to_be_in_viewport()
 
 
-def scores_by_epoch(tab):
+def final_curves(tab):
     """Of a run of 20 epochs. The chart may still lack the end record, which repeats the last point."""
     tab.chart("retention", "series.find(each => each.name == 'A, twin')?.data.at(-1)[0] == 20")
     drawn = curves(tab, 20)
-    return drawn.pop("marks"), {name: dict(each["data"]) for name, each in drawn.items()}
+    for each in (each for name, each in drawn.items() if name != "marks"):
+        if each["data"][-1] == each["data"][-2]:
+            each["data"].pop()
+    return drawn
 
 
 def test_saved_settings_repeat_the_run_and_an_archive_names_what_ran(lab, tmp_path, tiny):
@@ -318,7 +321,7 @@ def test_saved_settings_repeat_the_run_and_an_archive_names_what_ran(lab, tmp_pa
     tab.click("Pause between tasks")
     tab.press("Resume")
     tab.until("Finished")
-    steered = scores_by_epoch(tab)
+    steered = final_curves(tab)
     save(tab, "Save settings", "steered")
     save(tab, "Save run", "steered")
     with reverie.open(tmp_path / "steered.h5") as archive:
@@ -329,7 +332,7 @@ def test_saved_settings_repeat_the_run_and_an_archive_names_what_ran(lab, tmp_pa
     curves(tab, 0)
     tab.press("Resume")
     tab.until("Finished")
-    assert scores_by_epoch(tab) == steered
+    assert final_curves(tab) == steered
 
 
 def test_archives_follow_the_folder_and_training_goes_on_at_the_stored_scores(lab, tmp_path):
